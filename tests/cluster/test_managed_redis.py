@@ -22,13 +22,14 @@ def test_redis_keeps_its_messages_through_faults_and_changes(kube, namespace, ne
     if claim["spec"]["resources"]["requests"]["storage"] != "2Gi":
         assert "stays at 1Gi" in queue.wait_for("StorageNotResized", "Degraded")
 
-    def cut_off_the_tail(pod):
-        half = r"*3\r\n$5\r\nLPUSH\r\n$7\r\ndur"
+    def leave_half_a_transaction(pod):
+        half = r"*1\r\n$5\r\nMULTI\r\n*2\r\n$4\r\nRPOP\r\n$7\r\ndurable\r\n*3\r\n$4\r\nHS"
         kube.shell(pod, f"printf '{half}' >> $(ls /data/appendonlydir/*.incr.aof | tail -1)")
         kube.delete("Pod", namespace, pod["metadata"]["name"])
 
-    restart_by(cut_off_the_tail)
-    assert "Truncating the AOF" in kube.run("kubectl", "logs", "-n", namespace, "durable-redis-0")
+    restart_by(leave_half_a_transaction)
+    log = kube.run("kubectl", "logs", "-n", namespace, "durable-redis-0")
+    assert "Revert incomplete MULTI/EXEC" in log
 
     password = {"password": 'a "new" one\\ $HOME @/#\n'}
     restart_by(lambda _: kube.patch("Secret", namespace, "durable-redis", stringData=password))

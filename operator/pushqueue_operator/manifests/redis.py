@@ -14,18 +14,14 @@ from pushqueue_operator.manifests.common import (
     secret_env,
     selector,
 )
+from pushqueue_operator.manifests.redis_command import COMMAND, arguments
 
 PORT = 6379
+DATA = "/data"
 MIB = 2**20
 OWN_SETTINGS = f"{GROUP}/own-settings"
 ALL_SETTINGS = f"{GROUP}/all-settings"
 
-# The password goes in by standard input, so that no command line shows it.
-_START = r"""password=`printf %s "$REDISCLI_AUTH" | sed 's/["\\\\]/\\\\&/g'`
-exec redis-server - "$@" <<END
-requirepass "$password"
-END
-"""
 _PING = {"exec": {"command": ["sh", "-c", "redis-cli ping | grep -q PONG"]}, "timeoutSeconds": 5}
 
 
@@ -103,23 +99,15 @@ def _can_wait(template: Object, pod: Object | None) -> bool:
 
 def _template(plan: Plan, password_digest: str) -> Object:
     redis = plan.queue.spec.redis
-    options = {
-        "dir": "/data",
-        "appendonly": "yes",
-        "appendfsync": "always",
-        "aof-load-truncated": "yes",
-        "save": "",
-        "maxmemory": str(redis.max_memory),
-        "maxmemory-policy": "noeviction",
-    }
     mebibytes = -(-redis.max_memory // MIB)
     container = {
         "image": plan.settings.redis_image,
-        "command": ["sh", "-c", _START, "redis-server"],
-        "args": [word for name, value in options.items() for word in (f"--{name}", value)],
+        "command": COMMAND,
+        "args": arguments(DATA, redis.max_memory),
+        "workingDir": DATA,
         "env": [secret_env("REDISCLI_AUTH", plan.name("redis"), "password")],
         "ports": [{"name": "redis", "containerPort": PORT}],
-        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+        "volumeMounts": [{"name": "data", "mountPath": DATA}],
         # Retries may take the data to 1.5 x maxMemory, and rewriting the AOF may copy all of it.
         "resources": {
             "requests": {"cpu": "50m", "memory": f"{mebibytes + 32}Mi"},
