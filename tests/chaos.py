@@ -4,22 +4,22 @@ Faults that take a worker's messages from it excuse one repeat of each message t
 as that worker's at the time. No other fault excuses any.
 """
 
-import json
 import os
 import random
 import shutil
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 import click
 
 from tests.support.processes import wait_for
 from tests.support.proxy import FaultProxy
 from tests.support.queues import QueueUnderTest
-from tests.support.redis_server import DURABLE, RedisServer
+from tests.support.redis_server import ManagedRedisServer
 
 EVIDENCE = Path(__file__).parents[1] / "evidence"
 LEASE = 3
@@ -28,9 +28,8 @@ REAPERS = 2
 REJECTED = 1009
 """Multiples of this become dead letters."""
 EXCHANGE = b'"acks"'
+TAKEN_FOR_DEAD = "taken for dead: dropping all work"
 HANDLER = f"""
-pid = os.getpid()
-
 async def handle(message):
     number = int(message.body)
     await asyncio.sleep(0.005)
@@ -38,7 +37,8 @@ async def handle(message):
         raise Reject("by design")
     if number % 97 == 0 and message.attempt == 1:
         raise Retry("by design")
-    os.write(_records, f"{{number}} {{message.id}} {{pid}}\\n".encode())
+    line = f"{{number}} {{message.id}} {{message.ticket}} {{time.time():.4f}}\\n"
+    os.write(_records, line.encode())
 """
 SPEC = {
     "worker": {"lease": f"{LEASE}s"},
@@ -54,6 +54,7 @@ WEIGHTS = {
     "cut_connections": 2,
     "flush_scripts": 1,
     "restart_redis": 2,
+    "tear_a_write": 2,
     "fill_redis": 1,
     "freeze_worker": 1,
     "part_worker": 1,
@@ -64,7 +65,7 @@ WEIGHTS = {
 class Chaos:
     def __init__(self, folder, cleanup, seed):
         self.rng = random.Random(seed)
-        self.server = RedisServer(folder, *DURABLE, "--auto-aof-rewrite-min-size", "16mb")
+        self.server = ManagedRedisServer(folder, "--auto-aof-rewrite-min-size", "16mb")
         cleanup.callback(self.server.end)
         self.proxies = [FaultProxy(self.server.port) for _ in range(WORKERS)]
         for proxy in self.proxies:
@@ -75,7 +76,10 @@ class Chaos:
         self.workers = [self.queue.worker(url=proxy.url) for proxy in self.proxies]
         self.accepted = 0
         self.in_flight_at_a_fault = set()
-        """(message, the worker's pid, its incarnation)"""
+        """Tickets: each names one claim of one message."""
+        self.victims = set()
+        """The incarnations that a fault may have cost their messages."""
+        self.timeline = []
 
     def run(self, messages, faults):
         plan = [name for name, weight in WEIGHTS.items() for _ in range(weight)]
@@ -86,7 +90,9 @@ class Chaos:
             self.workers[victim].wait_for_log('"working"')
             self.push(messages * turn // faults)
             time.sleep(pause)
+            started, log = time.time(), self.workers[victim].log_path.name
             getattr(self, fault)(victim)
+            self.timeline.append(f"{started:.4f} {time.time():.4f} {fault} {log}")
             exited = [p for p in self.workers + self.reapers if p.poll() is not None]
             assert not exited, f"a process exited after {fault}:\n{exited[0].log}"
         self.push(messages)
@@ -107,8 +113,9 @@ class Chaos:
 
     def note_in_flight(self, worker):
         incarnation = worker.events("working")[-1]["worker"]
-        for item in self.queue.redis.hvals(f"pushqueue:{{mail}}:held:{incarnation}"):
-            self.in_flight_at_a_fault.add((int(item.rpartition(b"\n")[2]), worker.pid, incarnation))
+        tickets = self.queue.redis.hkeys(f"pushqueue:{{mail}}:held:{incarnation}")
+        self.in_flight_at_a_fault.update(map(bytes.decode, tickets))
+        self.victims.add(incarnation)
 
     def note_in_flight_past_the_lease(self, worker):
         deadline = time.monotonic() + LEASE + 0.5
@@ -163,6 +170,12 @@ class Chaos:
     def restart_redis(self, _):
         self.server.restart()
 
+    def tear_a_write(self, _):
+        self.server.die_after_writing(self.rng.randrange(8000))
+        with suppress(TimeoutExpired):  # It may have gone on to a new file.
+            self.server.process.wait(1)
+        self.server.restart()
+
     def fill_redis(self, _):
         self.queue.redis.config_set("maxmemory", 1)
         time.sleep(0.5)
@@ -174,20 +187,24 @@ class Chaos:
 
     def deliveries(self):
         with (self.queue.folder / "records").open() as lines:
-            for number, id, pid in map(str.split, lines):
-                yield int(number), id, int(pid)
+            for number, id, ticket, _time in map(str.split, lines):
+                yield int(number), id, ticket
+
+    def reaped_without_cause(self):
+        events = [e for process in self.queue.processes for e in process.events(TAKEN_FOR_DEAD)]
+        return {event["worker"] for event in events} - self.victims
 
 
 def account(accepted, deliveries, dead, in_flight_at_a_fault):
     """Returns the figures, and the breaches of the promises among them."""
-    excuses = Counter((number, pid) for number, pid, _ in in_flight_at_a_fault)
+    excuses = set(in_flight_at_a_fault)
     ids, unexcused, total, changed = {}, Counter(), 0, set()
-    for number, id, pid in deliveries:
+    for number, id, ticket in deliveries:
         total += 1
         if ids.setdefault(number, id) != id:
             changed.add(number)
-        if excuses[number, pid]:
-            excuses[number, pid] -= 1
+        if ticket in excuses:
+            excuses.remove(ticket)
         else:
             unexcused[number] += 1
     figures = {
@@ -223,10 +240,13 @@ def main(seed, messages, faults):
         figures, breaches = account(
             chaos.accepted, chaos.deliveries(), dead, chaos.in_flight_at_a_fault
         )
+        breaches["live workers reaped"] = len(chaos.reaped_without_cause())
         if any(breaches.values()):
             kept = shutil.copytree(chaos.queue.folder, EVIDENCE / Path(folder).name)
-            (kept / "in-flight").write_text(json.dumps(sorted(chaos.in_flight_at_a_fault)))
-            click.echo(f"Deliveries, logs and what was in flight at each fault are in {kept}")
+            (kept / "in-flight").write_text("\n".join(sorted(chaos.in_flight_at_a_fault)))
+            (kept / "faults").write_text("\n".join(chaos.timeline))
+            shutil.copy(chaos.server.process.log_path, kept / "redis.log")
+            click.echo(f"Deliveries, logs, the faults and what was in flight at them are in {kept}")
     kinds = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in made.most_common())
     click.echo(f"seed {seed}, {time.monotonic() - started:.0f} s, {faults} faults: {kinds}")
     for name, count in (figures | breaches).items():
