@@ -31,8 +31,10 @@ EXCHANGE = b'"acks"'
 TAKEN_FOR_DEAD = "taken for dead: dropping all work"
 HANDLER = f"""
 async def handle(message):
-    number = int(message.body)
+    number = int(message.body.split()[0])
     await asyncio.sleep(0.005)
+    if message.body.endswith(b"poison"):
+        os.kill(os.getpid(), signal.SIGSTOP)  # Killed once the run has seen what it holds.
     if number % {REJECTED} == 0:
         raise Reject("by design")
     if number % 97 == 0 and message.attempt == 1:
@@ -52,6 +54,7 @@ WEIGHTS = {
     "lose_replies": 3,
     "delay_requests": 3,
     "cut_connections": 2,
+    "silence_connections": 1,
     "flush_scripts": 1,
     "restart_redis": 2,
     "tear_a_write": 2,
@@ -59,6 +62,7 @@ WEIGHTS = {
     "freeze_worker": 1,
     "part_worker": 1,
     "stall_redis": 1,
+    "push_poison": 1,
 }
 
 
@@ -79,6 +83,7 @@ class Chaos:
         """Tickets: each names one claim of one message."""
         self.victims = set()
         """The incarnations that a fault may have cost their messages."""
+        self.poison = set()
         self.timeline = []
 
     def run(self, messages, faults):
@@ -105,7 +110,7 @@ class Chaos:
 
     def push(self, total):
         self.queue.push(*range(self.accepted, total))
-        self.accepted = total
+        self.accepted = max(self.accepted, total)
 
     def unfinished(self):
         found = self.queue.snapshot()
@@ -146,6 +151,20 @@ class Chaos:
         self.note_in_flight_past_the_lease(self.workers[victim])
         self.proxies[victim].cut()
 
+    def push_poison(self, _):
+        body = b"%d poison" % self.accepted
+        self.queue.redis.rpush("mail", body)  # Ahead of the backlog.
+        self.poison.add(self.accepted)
+        self.accepted += 1
+
+        def is_dead():
+            for victim, worker in enumerate(self.workers):
+                if worker.is_frozen():
+                    self.kill_worker(victim)
+            return any(letter["body"] == body for letter in self.queue.dead_letters())
+
+        wait_for(is_dead, "the poison to be a dead letter")
+
     def kill_reaper(self, victim):
         self.reapers[victim % REAPERS].end()
         self.reapers[victim % REAPERS] = self.queue.start("reaper")
@@ -163,6 +182,9 @@ class Chaos:
 
     def cut_connections(self, victim):
         self.proxies[victim].cut()
+
+    def silence_connections(self, victim):
+        self.proxies[victim].silence()
 
     def flush_scripts(self, _):
         self.queue.redis.script_flush()
@@ -195,7 +217,7 @@ class Chaos:
         return {event["worker"] for event in events} - self.victims
 
 
-def account(accepted, deliveries, dead, in_flight_at_a_fault):
+def account(accepted, deliveries, dead, in_flight_at_a_fault, poison):
     """Returns the figures, and the breaches of the promises among them."""
     excuses = set(in_flight_at_a_fault)
     ids, unexcused, total, changed = {}, Counter(), 0, set()
@@ -219,7 +241,8 @@ def account(accepted, deliveries, dead, in_flight_at_a_fault):
         "repeated without a fault": sum(unexcused.values()) - len(unexcused),
         "repeated under another id": len(changed),
         "ids used twice": len(ids) - len(set(ids.values())),
-        "dead without cause": len(dead) - len({n for n in dead if n % REJECTED == 0}),
+        "dead without cause": len(dead)
+        - len({n for n in dead if n % REJECTED == 0 or n in poison}),
     }
     return figures, breaches
 
@@ -236,9 +259,9 @@ def main(seed, messages, faults):
         with ExitStack() as cleanup:
             chaos = Chaos(Path(folder), cleanup, seed)
             made = chaos.run(messages, faults)
-            dead = [int(letter["body"]) for letter in chaos.queue.dead_letters()]
+            dead = [int(letter["body"].split()[0]) for letter in chaos.queue.dead_letters()]
         figures, breaches = account(
-            chaos.accepted, chaos.deliveries(), dead, chaos.in_flight_at_a_fault
+            chaos.accepted, chaos.deliveries(), dead, chaos.in_flight_at_a_fault, chaos.poison
         )
         breaches["live workers reaped"] = len(chaos.reaped_without_cause())
         if any(breaches.values()):

@@ -62,6 +62,9 @@ class Process(subprocess.Popen):
         finally:
             self.send_signal(signal.SIGCONT)
 
+    def is_frozen(self):
+        return bool(os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT))
+
     def end(self):
         if self.poll() is None:
             with suppress(ProcessLookupError):

@@ -14,7 +14,7 @@ def test_one_fault_of_each_kind_breaks_no_promise():
     arguments = ["--messages", "39000", "--faults", str(len(WEIGHTS))]
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    assert re.search(r"^delivered +38,961\ndead +39$", result.output, re.M)
+    assert re.search(r"^delivered +38,960\ndead +40$", result.output, re.M)
 
 
 @pytest.mark.parametrize(
@@ -32,5 +32,5 @@ def test_one_fault_of_each_kind_breaks_no_promise():
     ],
 )
 def test_the_accounts_excuse_only_what_a_victim_held(deliveries, dead, breach):
-    _, breaches = account(3, deliveries, dead, {"held"})
+    _, breaches = account(3, deliveries, dead, {"held"}, poison=set())
     assert [name for name, count in breaches.items() if count] == [breach] * bool(breach)
