@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.proxy import FaultProxy
 from tests.support.queues import QueueUnderTest
-from tests.support.redis_server import RedisServer
+from tests.support.redis_server import ManagedRedisServer, RedisServer
 
 # No test may find its way to a developer's own queue.
 for variable in [name for name in os.environ if name.startswith("PUSHQUEUE_")]:
@@ -31,6 +31,14 @@ def start_redis(tmp_path, request):
 @pytest.fixture
 def server(start_redis):
     return start_redis()
+
+
+@pytest.fixture
+def managed_server(tmp_path, request):
+    """A Redis that keeps what it has confirmed, whenever it is killed."""
+    server = ManagedRedisServer(tmp_path)
+    request.addfinalizer(server.end)
+    return server
 
 
 @pytest.fixture

@@ -12,11 +12,10 @@ def examine(queue, **options):
     return {found["code"]: found for found in report["findings"] if found["level"] != "ok"}
 
 
-def test_a_sound_queue_has_no_findings_and_nothing_is_delivered(new_queue, start_redis):
-    server = start_redis("--appendonly", "yes", "--appendfsync", "always")
+def test_a_sound_queue_has_no_findings_and_nothing_is_delivered(new_queue, managed_server):
     with Receiver() as receiver:
-        queue = new_queue(on=server, deliver={"webhook": {"url": receiver.url}})
-        new_queue(on=server, name="sms").worker()
+        queue = new_queue(on=managed_server, deliver={"webhook": {"url": receiver.url}})
+        new_queue(on=managed_server, name="sms").worker()
         queue.worker()
         queue.push("{}")
         queue.wait_until(lambda found: found.totals.delivered)
@@ -80,6 +79,7 @@ def test_on_redis_cluster_it_examines_the_node_that_has_the_queue(new_queue, sta
     for node in (home, other):
         wait_for(lambda n=node: n.client.execute_command("CLUSTER INFO")["cluster_state"] == "ok")
     queue = new_queue(on=home)
-    assert examine(queue, url=other.url).keys() == {"LazyFsync", "NeverUsed", "NoOtherLists"}
+    found = examine(queue, url=other.url)
+    assert found.keys() == {"LazyFsync", "TornWrites", "NeverUsed", "NoOtherLists"}
     bury(queue, [letter("a")])
     assert run_json(queue, "dead", "replay", "--all", url=other.url) == {"replayed": 1}

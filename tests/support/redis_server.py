@@ -13,7 +13,6 @@ from pushqueue_operator.manifests import redis_command
 from tests.support.processes import Process, free_port, wait_for
 
 PROGRAM = os.environ.get("TEST_REDIS_SERVER", "redis-server")
-DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 
 
 class RedisServer:

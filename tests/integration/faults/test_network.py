@@ -20,7 +20,6 @@ from tests.integration.faults.common import (
 )
 from tests.support.processes import wait_for
 from tests.support.programs import need
-from tests.support.redis_server import DURABLE
 
 
 def blocked_clients(queue):
@@ -84,8 +83,8 @@ def test_broken_connections_on_a_slow_network_cost_no_worker(new_queue, new_prox
     assert_undisturbed(queue)
 
 
-def test_restarts_in_quick_succession_repeat_nothing(new_queue, start_redis):
-    server, bodies = start_redis(*DURABLE), numbers(8000)
+def test_restarts_in_quick_succession_repeat_nothing(new_queue, managed_server):
+    server, bodies = managed_server, numbers(8000)
     queue = new_queue(BRIEF, on=server)
     queue.reaper(), queue.worker(), queue.worker()
     for turn in range(8):
@@ -97,8 +96,8 @@ def test_restarts_in_quick_succession_repeat_nothing(new_queue, start_redis):
 
 
 @pytest.mark.parametrize("fault", ["loading", "stall", "paused writes"])
-def test_redis_away_for_longer_than_a_lease_costs_no_worker(new_queue, start_redis, fault):
-    server = start_redis(*DURABLE)
+def test_redis_away_for_longer_than_a_lease_costs_no_worker(new_queue, managed_server, fault):
+    server = managed_server
     queue = new_queue(GATED, on=server, worker=SHORT_LEASE)
     queue.reaper()
     worker = queue.worker()

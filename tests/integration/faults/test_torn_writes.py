@@ -7,7 +7,6 @@ import pytest
 import redis
 
 from tests.support.processes import wait_for
-from tests.support.redis_server import ManagedRedisServer
 
 MOVE = "redis.call('HSET', 'held', 'ticket', redis.call('RPOP', 'mail'))"
 MOVE_BYTES = 100
@@ -15,11 +14,9 @@ MOVE_BYTES = 100
 
 
 @pytest.fixture
-def managed(tmp_path, request):
-    server = ManagedRedisServer(tmp_path)
-    request.addfinalizer(server.end)
-    server.client.lpush("mail", "first", "second")
-    return server
+def managed(managed_server):
+    managed_server.client.lpush("mail", "first", "second")
+    return managed_server
 
 
 def tear_a_script(server, written):
@@ -41,6 +38,13 @@ def test_half_a_script_never_runs_and_later_writes_are_kept(managed, written, ne
     managed.restart()
     assert managed.client.lrange("mail", 0, -1) == [b"fourth", b"third", b"second", b"first"]
     assert not managed.client.exists("held")
+
+
+def test_a_file_that_is_due_for_a_rewrite_is_mended_first(managed):
+    managed.client.set("ballast", "x" * 100_000)
+    tear_a_script(managed, MOVE_BYTES // 2)
+    managed.restart("--auto-aof-rewrite-min-size", 1, "--rdb-key-save-delay", 60_000_000)
+    assert managed.client.lrange("mail", 0, -1) == [b"second", b"first"]
 
 
 def test_a_sound_file_is_loaded_once(managed):

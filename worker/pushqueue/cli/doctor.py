@@ -23,9 +23,9 @@ from pushqueue.store.snapshot import take_snapshot
 from pushqueue.store.surroundings import (
     OtherList,
     find_master,
-    fsync_policy,
     other_consumers,
     other_lists,
+    server_setting,
 )
 
 CHECK_SECONDS = 10
@@ -96,6 +96,14 @@ async def _redis(store: Store) -> AsyncIterator[Finding]:
     if info.get("role") == "slave":
         yield Finding("problem", "RedisIsReplica", "It is a replica.", "Give the master's URL.")
     yield await _persistence(store, info)
+    keeps_file = info.get("aof_enabled") == "1"
+    if keeps_file and await server_setting(store, "aof-load-truncated") == "yes":
+        message = "After a crash it may leave half a script in its file, and later lose messages."
+        advice = (
+            "Run BGREWRITEAOF, then set aof-load-truncated no. If it then refuses to start "
+            "after a crash, run redis-check-aof --fix."
+        )
+        yield Finding("warning", "TornWrites", message, advice)
     yield await _consumers(store)
     unused = False
     for finding in explain(store, await take_snapshot(store)):
@@ -117,7 +125,7 @@ async def _persistence(store: Store, info: dict[str, str]) -> Finding:
     if info.get("aof_enabled") != "1":
         message = "It keeps no append-only file: a restart loses all since its last snapshot."
         return Finding("warning", "NoPersistence", message, "Set appendonly yes.")
-    if (policy := await fsync_policy(store)) in ("everysec", "no"):
+    if (policy := await server_setting(store, "appendfsync")) in ("everysec", "no"):
         message = f"appendfsync is {policy}, so a power cut loses its last writes."
         return Finding("note", "LazyFsync", message, "Set appendfsync always to keep them.")
     return Finding("ok", "Persistence", "It keeps an append-only file.")

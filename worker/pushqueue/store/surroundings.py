@@ -76,8 +76,8 @@ async def other_consumers(store: Store) -> tuple[list[str], list[str]] | None:
     return rivals, [f"{client['addr']} ({client['cmd'].upper()})" for client in poppers]
 
 
-async def fsync_policy(store: Store) -> str | None:
-    reply = await _allowed(store.link, "CONFIG", "GET", "appendfsync")
+async def server_setting(store: Store, name: str) -> str | None:
+    reply = await _allowed(store.link, "CONFIG", "GET", name)
     return reply[1].decode() if reply else None
 
 
