@@ -81,8 +81,8 @@ class Chaos:
         self.accepted = 0
         self.in_flight_at_a_fault = set()
         """Tickets: each names one claim of one message."""
-        self.victims = set()
-        """The incarnations that a fault may have cost their messages."""
+        self.absences = Counter()
+        """How often each worker was kept from Redis past its lease."""
         self.poison = set()
         self.timeline = []
 
@@ -120,9 +120,9 @@ class Chaos:
         incarnation = worker.events("working")[-1]["worker"]
         tickets = self.queue.redis.hkeys(f"pushqueue:{{mail}}:held:{incarnation}")
         self.in_flight_at_a_fault.update(map(bytes.decode, tickets))
-        self.victims.add(incarnation)
 
     def note_in_flight_past_the_lease(self, worker):
+        self.absences[worker] += 1
         deadline = time.monotonic() + LEASE + 0.5
         while time.monotonic() < deadline:  # A request that was under way may claim more.
             self.note_in_flight(worker)
@@ -197,6 +197,8 @@ class Chaos:
         with suppress(TimeoutExpired):  # It may have gone on to a new file.
             self.server.process.wait(1)
         self.server.restart()
+        self.push(self.accepted + 10)
+        self.server.restart()  # What is left of the write would do its harm only now.
 
     def fill_redis(self, _):
         self.queue.redis.config_set("maxmemory", 1)
@@ -213,8 +215,8 @@ class Chaos:
                 yield int(number), id, ticket
 
     def reaped_without_cause(self):
-        events = [e for process in self.queue.processes for e in process.events(TAKEN_FOR_DEAD)]
-        return {event["worker"] for event in events} - self.victims
+        reaped = Counter({p: len(p.events(TAKEN_FOR_DEAD)) for p in self.queue.processes})
+        return (reaped - self.absences).total()
 
 
 def account(accepted, deliveries, dead, in_flight_at_a_fault, poison):
@@ -263,7 +265,7 @@ def main(seed, messages, faults):
         figures, breaches = account(
             chaos.accepted, chaos.deliveries(), dead, chaos.in_flight_at_a_fault, chaos.poison
         )
-        breaches["live workers reaped"] = len(chaos.reaped_without_cause())
+        breaches["live workers reaped"] = chaos.reaped_without_cause()
         if any(breaches.values()):
             kept = shutil.copytree(chaos.queue.folder, EVIDENCE / Path(folder).name)
             (kept / "in-flight").write_text("\n".join(sorted(chaos.in_flight_at_a_fault)))
