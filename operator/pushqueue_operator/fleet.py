@@ -68,9 +68,8 @@ class Fleet:
 
     async def stop(self) -> None:
         self._wanted = dict.fromkeys(ROLES, 0)
-        for name in self._names.values():
-            if (live := self._children.seen("Deployment", name)) and _replicas(live):
-                await self._children.scale(live, 0)
+        for live in filter(_replicas, self.deployments()):
+            await self._children.scale(live, 0)
 
     async def _mark_busy_pods(self, pods: list[Object], snapshot: Snapshot) -> None:
         """The ReplicaSet removes the cheapest pods first."""
